@@ -68,8 +68,8 @@ def test_a_shown_preset_is_a_file_with_the_same_trials(lab):
 
 def test_the_study_is_listed_whole_and_shuffled_by_its_seed(lab):
     *trials, total = lab.call("run", "mqtt-vs-dds", "--dry-run").stdout.splitlines()
-    assert len(set(trials)) == 4 * 4 * 3 * 3
-    assert total.startswith("144 trials, about 1:")
+    assert len(set(trials)) == 4 * 3 * 3 * 5
+    assert total.startswith("180 trials, about 2:")
     assert len({trial.split("-")[0] for trial in trials[:12]}) == 2
 
 
