@@ -28,12 +28,14 @@ def run_experiment(
     resume: bool = False,
     scheduler: str | None = None,
     retry_failed: bool = False,
+    retry_flagged: bool = False,
 ) -> "Run":
     """Runs an experiment file or a preset, as `pubsublab run` does, and returns the finished run.
 
     `overrides` maps paths to values, as `--set` does. Raises InputError if the experiment or the machine cannot
     be used. A failed trial or an exceeded limit is not an error: see the summary's `status` and `over_limits`.
-    `retry_failed` resumes the run, and also repeats its failed and damaged trials.
+    `retry_failed` resumes the run, and also repeats its failed and damaged trials. `retry_flagged` does the same
+    for the trials that were flagged because of this machine.
     """
     # Imported late, so that the command line starts at once.
     from pathlib import Path
@@ -43,11 +45,12 @@ def run_experiment(
     from .config.load import load_experiment
     from .runner import opened_run, plan
     from .runner.resume import named_folder
+    from .runner.retry import Retry
     from .runner.watcher import Watcher
 
-    resume = resume or retry_failed
+    resume = resume or retry_failed or retry_flagged
     experiment = load_experiment(str(source), overrides or {})
     named = named_folder(str(source), None if out is None else Path(out), resume=resume)
     with opened_run(experiment, named, resume=resume, scheduler=scheduler) as (runner, folder):
-        runner.run(plan(experiment, folder, retry_failed=retry_failed), folder, Watcher())
+        runner.run(plan(experiment, folder, Retry(retry_failed, retry_flagged)), folder, Watcher())
     return Run(rebuild(folder))

@@ -29,7 +29,7 @@ FLAG = Flag(
         "reports this). Or a signal such as SIGSTOP stopped one of the trial's processes."
     ),
     affects="Delays, especially the high percentiles, and drops at full buffers.",
-    remedy="Use a quieter host or dedicated cores, or set `slowdown: auto`.",
+    remedy="Run such trials again with `--retry-flagged`. Or use a quieter host, or set `slowdown: auto`.",
     check=check,
     slowing_helps=lambda record, _: not any(cpu.stopped for _, cpu in phases(record.observed)),
     summary="Something outside the trial paused its programs.",

@@ -93,8 +93,8 @@ def problems(trials: Trials, planned: int) -> Iterator[str]:
         # Retries can hide that a setting often fails.
         subject = some_trials(retried, len(trials), "was", "were")
         yield capitalised(
-            f"{subject} run again after failure or damage. Only the last attempt counts; the others are in "
-            f"{EARLIER_ATTEMPTS}/."
+            f"{subject} run again after a failure, damage or a flag. Only the last attempt counts; the others "
+            f"are in {EARLIER_ATTEMPTS}/."
         )
     if len(machines_of(trials)) > 1 or mixed_versions(trials):
         yield "The trials ran on different machines or versions, which can look like a real effect."

@@ -57,22 +57,17 @@ def bottleneck(failed: Sequence[TrialResult], lightest: TrialResult | None) -> B
     if not (broken := [trial for trial in finished if trial.breaches]):
         return _flagged(finished[0], [LOAD_NOT_SENT])
     # One trial without a flag shows that the limits break without this machine's help.
-    trial = min(broken, key=lambda one: len(_machine_flags(one)))
+    trial = min(broken, key=lambda one: len(one.machine_flags))
     lost_captures = [name for name in _NO_CAPTURES if name in trial.flags]
     if lost_captures and all(_is_missing(trial, metric.name) for metric in _broken(trial)):
         return _flagged(trial, lost_captures)
-    flags = _machine_flags(trial)
+    flags = trial.machine_flags
     least = _SURELY_FULL if flags else _FULL
     if full := _fullest([load for load in trial.loads if load.is_exact and load.share >= least], lightest):
         return Bottleneck(full.name, full.evidence)
     if flags:
         return _flagged(trial, flags)
     return next(_other_causes(trial, lightest), Bottleneck(UNKNOWN, "nothing that is measured was full"))
-
-
-def _machine_flags(trial: TrialResult) -> list[str]:
-    """A signal that stops a process also raises `cpu_stolen`, and slowing does not help with that."""
-    return [name for name in trial.flags if name in (*trial.flags_slowing_may_clear, "cpu_stolen")]
 
 
 def _flagged(trial: TrialResult, flags: Sequence[str]) -> Bottleneck:

@@ -30,7 +30,7 @@ class TrialResult:
     setup: dict[str, Any] = field(default_factory=dict)
     machine: Machine | None = None
     attempt: int = 1
-    """Above 1 if the trial was run again because it had failed or was damaged."""
+    """Above 1 if the trial was run again because it had failed, was damaged or was flagged."""
     slowdown: int | None = None
     """How many times slower than real time its clock ran; None if the trial is damaged."""
 
@@ -61,6 +61,12 @@ class TrialResult:
     def rows(self, table: str) -> list[Row]:
         """The trial's rows of a table such as `links`, `events` or `background`."""
         return self.tables.get(table, [])
+
+    @property
+    def machine_flags(self) -> list[str]:
+        """The flags that say that this machine was too slow or was disturbed."""
+        # A signal that stops a process also raises `cpu_stolen`, and slowing does not help with that.
+        return [name for name in self.flags if name in (*self.flags_slowing_may_clear, "cpu_stolen")]
 
     @property
     def breaches(self) -> dict[str, str]:

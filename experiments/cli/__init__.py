@@ -82,6 +82,13 @@ def run(
         bool,
         typer.Option("--retry-failed", help="Like --resume, but also run failed and damaged trials again."),
     ] = False,
+    retry_flagged: Annotated[
+        bool,
+        typer.Option(
+            "--retry-flagged",
+            help="Like --resume, but also run trials again that were flagged because this machine was busy.",
+        ),
+    ] = False,
     scheduler: Annotated[
         str | None,
         typer.Option(metavar="ADDRESS", help="Run the trials on the Dask cluster with this scheduler."),
@@ -89,19 +96,19 @@ def run(
 ) -> None:
     """Run an experiment, and write its tables and report."""
     from ..runner.resume import named_folder
+    from ..runner.retry import Retry
     from . import handlers
 
     if as_json and not dry_run:
         raise InputError("--json needs --dry-run; a real run writes its results to summary.csv")
-    resume = resume or retry_failed
+    retry = Retry(retry_failed, retry_flagged)
+    resume = resume or retry_failed or retry_flagged
     out = named_folder(source, out, resume=resume)
     if dry_run:
-        handlers.dry_run(source, assignments, out, resume=resume, retry_failed=retry_failed, as_json=as_json)
+        handlers.dry_run(source, assignments, out, resume=resume, retry=retry, as_json=as_json)
     else:
         experiment = handlers.load(source, assignments)
-        status = handlers.run(
-            experiment, out, strict=strict, resume=resume, retry_failed=retry_failed, scheduler=scheduler
-        )
+        status = handlers.run(experiment, out, strict=strict, resume=resume, retry=retry, scheduler=scheduler)
         raise typer.Exit(status)
 
 

@@ -22,6 +22,7 @@ from ..runner import opened_run, plan
 from ..runner.doctor import examine, require_machine
 from ..runner.launcher import launch, open_shell
 from ..runner.resume import earlier_run, unsuccessful_trials
+from ..runner.retry import Retry
 from ..runner.run_folder import has_ended, resume_command
 from .json_output import dry_run_json, stdout_kept_clear
 from .progress import RunProgress, clock_text, trial_title
@@ -39,13 +40,13 @@ def dry_run(
     out: Path | None,
     *,
     resume: bool,
-    retry_failed: bool,
+    retry: Retry,
     as_json: bool,
 ) -> None:
     with stdout_kept_clear():
         experiment = load(source, assignments)
         folder = earlier_run(experiment, out) if resume else None
-        planner = plan(experiment, folder, retry_failed=retry_failed)
+        planner = plan(experiment, folder, retry)
         expected = planner.expected()
     if as_json:
         print(dry_run_json(experiment, planner.waiting))
@@ -58,7 +59,7 @@ def dry_run(
                 "The search chooses each further value from the results so far. Without noise, it needs up to:"
             )
         print(_size(expected))
-    if folder and not retry_failed:
+    if folder and not retry.failed:
         _mention_unsuccessful(folder)
 
 
@@ -106,26 +107,26 @@ def run(
     *,
     strict: bool,
     resume: bool,
-    retry_failed: bool,
+    retry: Retry,
     scheduler: str | None,
 ) -> int:
     _install_more_and_restart(experiment, scheduler)
     interrupted = False
     with opened_run(experiment, out, resume=resume, scheduler=scheduler) as (runner, folder):
-        planner = plan(experiment, folder, retry_failed=retry_failed)
+        planner = plan(experiment, folder, retry)
         trials, waiting = planner.expected(), {trial.id for trial in planner.waiting}
         kept = sum(has_ended(folder, trial) for trial in experiment.trial_ids if trial not in waiting)
         already = f", which has {kept} already" if kept else ""
         print(f"{experiment.name}: {_size(trials)}, into {folder}{already}", file=sys.stderr)
         _say_what_was_read(experiment, sys.stderr)
-        if resume and not retry_failed:
+        if resume and not retry.failed:
             _mention_unsuccessful(folder)
         try:
             with RunProgress(trials, Console(stderr=True)) as progress:
                 runner.run(planner, folder, progress)
         except KeyboardInterrupt:
             interrupted = True
-            command = resume_command(folder, "--retry-failed" if retry_failed else "--resume")
+            command = resume_command(folder, *retry.options)
             print(f"Interrupted. The finished trials are kept. To continue: {command}", file=sys.stderr)
 
     from ...analysis.rebuild import rebuild

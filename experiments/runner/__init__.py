@@ -15,6 +15,7 @@ from .doctor import prepare_machine
 from .launcher import run_here
 from .planner import Planner
 from .resume import earlier_run
+from .retry import NO_RETRY, Retry
 from .run_folder import copied_inputs, create_run, filling, keep, staging
 from .watcher import Watcher
 
@@ -64,15 +65,15 @@ def opened_run(
             yield runner, folder
 
 
-def plan(experiment: Experiment, folder: Path | None, *, retry_failed: bool = False) -> Planner:
+def plan(experiment: Experiment, folder: Path | None, retry: Retry = NO_RETRY) -> Planner:
     """The planner for what is left of an experiment. `folder` is None if the run has not been started."""
     # These two are imported late, so that other runs start without waiting for pandas.
     if experiment.search:
         from .search import SearchPlanner
 
-        return SearchPlanner(experiment, folder, retry_failed=retry_failed)
+        return SearchPlanner(experiment, folder, retry)
     if any(setup.slowdown == AUTO for setup in experiment.setups):
         from .auto_slowdown import AutoSlowdown
 
-        return AutoSlowdown(experiment, folder, retry_failed=retry_failed)
-    return Planner(experiment, folder, retry_failed=retry_failed)
+        return AutoSlowdown(experiment, folder, retry)
+    return Planner(experiment, folder, retry)

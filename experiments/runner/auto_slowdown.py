@@ -10,6 +10,7 @@ from ...analysis.trial.result import TrialResult
 from ...common.clock import AUTO, AUTO_FACTORS
 from ..config.load import Experiment, Trial
 from .planner import Planner, shuffled
+from .retry import NO_RETRY, Retry
 from .watcher import Watcher
 
 
@@ -20,8 +21,8 @@ class AutoSlowdown(Planner):
     other finished trials run again later.
     """
 
-    def __init__(self, experiment: Experiment, folder: Path | None, *, retry_failed: bool = False) -> None:
-        super().__init__(experiment, folder, retry_failed=retry_failed)
+    def __init__(self, experiment: Experiment, folder: Path | None, retry: Retry = NO_RETRY) -> None:
+        super().__init__(experiment, folder, retry)
         self._folder = folder
         judged = [str(hypothesis.axis) for hypothesis in experiment.hypotheses]
         compared = {*judged, *lay_out(experiment.axes, judged, experiment.trials).compared}

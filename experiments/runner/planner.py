@@ -5,7 +5,7 @@ from pathlib import Path
 from random import Random
 
 from ..config.load import Experiment, Trial
-from .resume import unsuccessful_trials
+from .retry import NO_RETRY, Retry
 from .run_folder import has_ended
 from .watcher import Watcher
 
@@ -18,9 +18,8 @@ def shuffled(experiment: Experiment) -> list[Trial]:
 class Planner:
     """Plans the trials of a sweep that are missing from a run folder. A subclass can add more as trials end."""
 
-    def __init__(self, experiment: Experiment, folder: Path | None, *, retry_failed: bool = False) -> None:
-        """With `retry_failed`, the trials that have failed or are damaged run again too."""
-        again = unsuccessful_trials(folder) if folder and retry_failed else set()
+    def __init__(self, experiment: Experiment, folder: Path | None, retry: Retry = NO_RETRY) -> None:
+        again = retry.trials_in(folder) if folder else set()
         self.waiting = deque(
             trial
             for trial in shuffled(experiment)

@@ -28,7 +28,7 @@ def earlier_run(experiment: Experiment, out: Path | None) -> Path | None:
     try:
         if is_free(folder):
             return None
-        change = next(_changes(experiment, folder, _opened(folder).manifest), None)
+        change = next(_changes(experiment, folder, opened(folder).manifest), None)
     except OSError as error:
         raise InputError(f"{folder} is not a whole run folder, and cannot be resumed: {error}") from None
     if change:
@@ -44,7 +44,7 @@ def unsuccessful_trials(folder: Path) -> set[str]:
     from ...analysis.analyse import open_trial
     from ...analysis.storage.damage import DamageError
 
-    run, found = _opened(folder), set()
+    run, found = opened(folder), set()
     for trial in run.trials:
         try:
             if open_trial(run, trial)[0].status != "ok":
@@ -54,7 +54,7 @@ def unsuccessful_trials(folder: Path) -> set[str]:
     return found
 
 
-def _opened(folder: Path) -> "RunFolder":
+def opened(folder: Path) -> "RunFolder":
     # Imported late, so that a new run starts without waiting for pandas.
     from ...analysis.storage.run_folder import RunFolder
 

@@ -86,8 +86,8 @@ def has_ended(folder: Path, trial: str) -> bool:
     return (folder / TRIALS / trial).is_dir()
 
 
-def resume_command(folder: Path, flag: str = "--resume") -> str:
-    return shlex.join(["pubsublab", "run", str(folder), flag])
+def resume_command(folder: Path, *options: str) -> str:
+    return shlex.join(["pubsublab", "run", str(folder), *(options or ["--resume"])])
 
 
 @contextmanager

@@ -12,13 +12,14 @@ from ...analysis.trial.result import TrialResult
 from ...common.clock import AUTO, AUTO_FACTORS
 from ..config.load import Experiment, Trial
 from .planner import Planner
+from .retry import NO_RETRY, Retry
 from .watcher import Watcher
 
 
 class SearchPlanner(Planner):
     """Each setting of the sweep waits for its own last result, so the settings take turns, or share a cluster."""
 
-    def __init__(self, experiment: Experiment, folder: Path | None, *, retry_failed: bool = False) -> None:
+    def __init__(self, experiment: Experiment, folder: Path | None, retry: Retry = NO_RETRY) -> None:
         assert experiment.search
         self._experiment, self._search, self._folder = experiment, experiment.search.record, folder
         self._results: dict[str, TrialResult] = {}
@@ -29,7 +30,7 @@ class SearchPlanner(Planner):
             opened = RunFolder(folder)
             self._results = {trial: analyse_trial(opened, trial) for trial in opened.trials}
         for result in list(self._results.values()):
-            if retry_failed and result.status != "ok":
+            if retry.includes(result):
                 self._add(result.labels, result.repeat, result.slowdown or 1)
         boundaries = self._boundaries()
         for boundary in Random(experiment.seed).sample(boundaries, len(boundaries)):

@@ -20,6 +20,7 @@ from pubsublab.experiments.config.load import load_experiment
 from pubsublab.experiments.config.search import steps
 from pubsublab.experiments.runner import plan, search
 from pubsublab.experiments.runner.resume import earlier_run
+from pubsublab.experiments.runner.retry import Retry
 from pubsublab.experiments.runner.run_folder import create_run
 from pubsublab.experiments.runner.watcher import Watcher
 
@@ -234,7 +235,7 @@ def test_a_damaged_trial_stops_its_search_until_it_is_retried(lab, monkeypatch):
     (damaged,) = machine.results.values()
     assert RunFolder(machine.folder).planned(damaged.trial) == (damaged.labels, 1)
     machine.outcome = link_of(100)
-    assert machine.run(retry_failed=True).rows[0].outcome == "found"
+    assert machine.run(retry=Retry(failed=True)).rows[0].outcome == "found"
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from pubsublab.analysis.rebuild import rebuild
 from pubsublab.common.errors import InputError
 from pubsublab.experiments.cli import app, handlers
 from pubsublab.experiments.config.load import load_experiment
+from pubsublab.experiments.runner.retry import Retry
 from pubsublab.experiments.runner.run_folder import create_run
 
 FILES = {
@@ -190,7 +191,7 @@ def test_a_run_says_it_before_the_first_trial(lab, monkeypatch, capsys):
     with pytest.raises(
         RuntimeError, match=r"Read room.csv \(readings\): .*inside.*\nRead room.csv .*outside"
     ):
-        handlers.run(experiment, None, strict=False, resume=False, retry_failed=False, scheduler=None)
+        handlers.run(experiment, None, strict=False, resume=False, retry=Retry(), scheduler=None)
 
 
 def test_the_report_needs_only_the_manifest_and_shows_headers_as_text(lab):
