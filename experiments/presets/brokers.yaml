@@ -25,3 +25,8 @@ workload:
 sweep:
   workload.protocol.broker.kind: [mosquitto, nats, hivemq, artemis, rabbitmq]
   workload.protocol.qos: [0, 1]
+hypotheses:    # Mosquitto, the default, is the fastest
+  - {name: H1, metric: delay_p50, lower: mosquitto, than: nats, least_effect: 0.1ms}
+  - {name: H2, metric: delay_p50, lower: mosquitto, than: hivemq, least_effect: 0.1ms}
+  - {name: H3, metric: delay_p50, lower: mosquitto, than: artemis, least_effect: 0.1ms}
+  - {name: H4, metric: delay_p50, lower: mosquitto, than: rabbitmq, least_effect: 0.1ms}
