@@ -19,6 +19,7 @@ from pubsublab.analysis.rebuild import rebuild
 from pubsublab.analysis.report import export
 from pubsublab.analysis.storage import cache
 from pubsublab.analysis.storage.run_folder import RunFolder
+from pubsublab.analysis.trial.host_drops import HOST_DROPS
 from pubsublab.analysis.workloads import pubsub
 from pubsublab.common.records import source_code
 from pubsublab.common.records.run_folder import FORMAT_VERSION
@@ -41,9 +42,11 @@ def without_plots_or_tableau():
         yield
 
 
-def keep_again(trial, folder):
+def keep_again(trial, folder, **observed):
     """Stores a trial of the fixture as the runner stores one that has just ended."""
     record = RunFolder(FORMAT1).record(trial)
+    if observed:
+        record["observed"] |= observed
     with staging(folder) as staged:
         shutil.copytree(FORMAT1 / "trials" / trial, staged, dirs_exist_ok=True)
         keep(staged, {key: value for key, value in record.items() if key not in ("format", "attempt")})
@@ -322,6 +325,26 @@ def test_only_retry_failed_lists_failed_and_damaged_trials(run):
     assert read.startswith("Read room.csv")
     assert {line.split()[0] for line in lines} == {DDS, FAILED}
     assert total.startswith("2 trials")
+
+
+def test_retry_flagged_lists_only_the_trials_that_the_machine_disturbed(run):
+    def listed(*options):
+        return {
+            line.split()[0] for line in command("run", run, "--dry-run", *options).stdout.splitlines()[:-2]
+        }
+
+    before = listed("--retry-flagged")
+    assert not before & {MQTT, DDS, FAILED}
+    # One trial loses its CPUs to the hypervisor. The other gets a flag that another try would not clear.
+    keep_again(MQTT, run, cpu=RunFolder(run).record(MQTT)["observed"]["cpu"] | {"stolen": 0.9})
+    keep_again(DDS, run, host_drops={"sub1": dict.fromkeys(HOST_DROPS, 1)})
+    flags = load_run(run).flags
+    assert {(MQTT, "cpu_stolen"), (DDS, "host_dropped")} <= set(
+        zip(flags["trial"], flags["flag"], strict=True)
+    )
+    assert listed("--retry-flagged") == before | {MQTT}
+    assert listed("--retry-flagged", "--retry-failed") == before | {MQTT, FAILED}
+    assert listed("--resume") == set()
 
 
 def test_the_report_says_when_there_is_no_extract_for_tableau(run):

@@ -238,6 +238,19 @@ def test_a_damaged_trial_stops_its_search_until_it_is_retried(lab, monkeypatch):
     assert machine.run(retry=Retry(failed=True)).rows[0].outcome == "found"
 
 
+def test_a_search_goes_on_from_the_new_results_of_its_flagged_trials(lab, monkeypatch):
+    def disturbed(value, trial):
+        return link_of(212)(value, trial) | (with_delay(900, **BUSY) if value > 20 else {})
+
+    machine = Machine(lab, monkeypatch, disturbed).run()
+    assert machine.rows[0].limited_by == "this machine"
+    machine.outcome = link_of(212)
+    (row,) = machine.run(retry=Retry(flagged=True)).rows
+    assert (row.outcome, row.limited_by) == ("found", "wan link r1>r2")
+    assert row.highest_passed == pytest.approx(212, rel=0.06)
+    assert not any(result.flags for result in machine.results.values())
+
+
 @pytest.mark.parametrize(
     ("vary", "ends", "numbers", "unit", "is_whole"),
     [
