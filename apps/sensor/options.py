@@ -60,7 +60,7 @@ class SensorOptions(MessagingWorkload):
 
     kind: Literal["sensor"]
     protocol: AnyProtocol = as_typed(DEFAULT_KIND)
-    """`mqtt`, `dds` or `kafka`, as below; or [your own](programs.md#a-protocol-of-your-own)."""
+    """`mqtt`, `dds`, `zenoh` or `kafka`, as below; or [your own](programs.md#a-protocol-of-your-own)."""
     sensors: Annotated[Whole, Field(ge=1, le=100)] = 1
     """Number of sensors. Each has its own host, and their schedules are staggered evenly."""
     subscribers: Annotated[Whole, Field(ge=1, le=10_000)] = 10
