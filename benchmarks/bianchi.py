@@ -1,4 +1,4 @@
-"""Bianchi's analytic model of saturated Wi-Fi (IEEE JSAC 18(3), 2000), for best-effort aggregates of 802.11n and ac.
+"""Bianchi's analytic model of saturated Wi-Fi (IEEE JSAC 18(3), 2000).
 
 It is a reference for the product's model, and so imports nothing from it. Times are in microseconds.
 """
@@ -36,10 +36,15 @@ def sending_chance(stations: int) -> float:
     return chance
 
 
+def successes_per_s(stations: int, success: float, collision: float) -> float:
+    """The paper's equation 13, from the times for which a success and a collision keep the channel busy."""
+    chance = sending_chance(stations)
+    idle, alone = (1 - chance) ** stations, stations * chance * (1 - chance) ** (stations - 1)
+    return 1e6 * alone / (idle * SLOT + alone * success + (1 - idle - alone) * collision)
+
+
 def throughput_mbit(setting: Setting, stations: int) -> float:
-    """The payload that all stations together deliver. A collision takes as long as a success."""
+    """The payload that best-effort aggregates of 802.11n or ac deliver. A collision takes as long as a success."""
     data = 4 * math.ceil(setting.frames * SUBFRAME_BITS / setting.rate_mbit / 4)
     exchange = setting.preamble + data + SIFS + BLOCK_ACK + AIFS
-    chance = sending_chance(stations)
-    idle, success = (1 - chance) ** stations, stations * chance * (1 - chance) ** (stations - 1)
-    return success * setting.frames * PAYLOAD_BITS / (idle * SLOT + (1 - idle) * exchange)
+    return successes_per_s(stations, exchange, exchange) * setting.frames * PAYLOAD_BITS / 1e6

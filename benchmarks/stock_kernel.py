@@ -5,8 +5,10 @@ import re
 import shlex
 import shutil
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pubsublab")
 EARLY_MODULES = ["virtio_pci", "9pnet_virtio", "9p", "overlay"]
@@ -27,6 +29,7 @@ mount -t proc proc /new/proc
 mount -t sysfs sys /new/sys
 mount -t devtmpfs dev /new/dev
 mkdir -p /new/dev/pts /new/dev/shm /new/usr/lib/modules
+ln -s /proc/self/fd /new/dev/fd
 mount -t devpts pts /new/dev/pts
 mount -t tmpfs shm /new/dev/shm
 mount --bind /lower{modules} /new/usr/lib/modules
@@ -36,13 +39,13 @@ exec switch_root /new /busybox sh -c {script}
 """
 
 
-def run(*command, **options):
+def run(*command: str | Path, **options: Any) -> str:
     return subprocess.run(
         command, check=True, stdout=subprocess.PIPE, text=True, timeout=900, **options
     ).stdout
 
 
-def kernel_packages():
+def kernel_packages() -> list[str]:
     """Debian's kernel is one package, and Ubuntu's two."""
     found = run(
         "apt-cache", "depends", "--recurse", "--important", "linux-image-amd64", "linux-image-generic"
@@ -50,7 +53,7 @@ def kernel_packages():
     return sorted(set(re.findall(r"(?m)^linux-(?:image|modules|binary)-\d\S+$", found)))
 
 
-def unpacked_kernel():
+def unpacked_kernel() -> Path:
     if not kernel_packages():
         run("apt-get", "-qq", "update")
     packages = kernel_packages()
@@ -77,7 +80,7 @@ def unpacked_kernel():
     return home
 
 
-def keep_needed_modules(modules):
+def keep_needed_modules(modules: Path) -> None:
     """depmod reads every module that it finds."""
     kept = {path for folder in MODULE_FOLDERS for path in modules.glob(f"kernel/{folder}")}
     for module in list(modules.rglob("*.ko*")):
@@ -86,7 +89,7 @@ def keep_needed_modules(modules):
     run("depmod", "--basedir", modules.parents[2], modules.name)
 
 
-def write_initramfs(kernel, file, folder, script):
+def write_initramfs(kernel: Path, file: Path, folder: Path, script: str) -> None:
     (modules,) = kernel.glob("lib/modules/*")
     needed = run("modprobe", "-d", kernel, "-S", modules.name, "--show-depends", "-a", *EARLY_MODULES)
     with TemporaryDirectory() as root:
@@ -104,7 +107,7 @@ def write_initramfs(kernel, file, folder, script):
         run("cpio", "--create", "--quiet", "--format=newc", "-O", file, input=names, cwd=root)
 
 
-def run_in_guest(command, folder, seconds):
+def run_in_guest(command: Sequence[str | Path], folder: Path, seconds: float) -> str:
     """The guest has no network card. Returns what its console showed."""
     kernel, initramfs = unpacked_kernel(), folder / "initramfs"
     script = (
@@ -127,5 +130,6 @@ def run_in_guest(command, folder, seconds):
         errors="replace",
         timeout=seconds,
     )
-    assert "status 0" in console.stdout, console.stdout[-5000:] + console.stderr
+    if "status 0" not in console.stdout:
+        raise RuntimeError(f"the command failed in the guest:\n{console.stdout[-5000:]}{console.stderr}")
     return console.stdout

@@ -1,0 +1,63 @@
+"""Sets pubsublab's results beside theory, other emulators and other programs. docs/validation.md explains them.
+
+    sudo .venv/bin/python benchmarks/validate.py [NAME...] [--out DIR]
+
+Each name is an experiment file in validation/. Without names, all of them run. The exit status is 1 if a result
+differs from its reference.
+"""
+
+import argparse
+import time
+from pathlib import Path
+
+import pandas as pd
+from harness import MeasurementError, start
+from validation import COMPARISONS, experiment_file
+from validation.comparison import DIFFERS
+
+from pubsublab.analysis import Run
+from pubsublab.common.records.output_dir import RESULTS, give_to_sudo_user
+from pubsublab.experiments import run_experiment
+
+MOST_TRIES = 3
+
+
+def undisturbed_run(name: str, out: Path) -> Run:
+    """Starts or continues a run. Trials that the machine disturbed run again, whatever their results were."""
+    for _ in range(MOST_TRIES):
+        run = run_experiment(experiment_file(name), out=out / name, retry_flagged=True, retry_failed=True)
+        if run.flags.empty:
+            break
+    for trial in run.summary[run.summary["status"] != "ok"].itertuples():
+        raise MeasurementError(f"the trial {trial.trial} in {run.path} failed: {trial.cause}")
+    return run
+
+
+def main() -> bool:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(COMPARISONS))
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", help="for the results; finished trials in it are kept"
+    )
+    arguments = parser.parse_args()
+    if unknown := [name for name in arguments.names if name not in COMPARISONS]:
+        parser.error(f"{unknown[0]} is not one of {', '.join(COMPARISONS)}")
+    out = arguments.out or RESULTS / time.strftime("validation-%Y%m%d-%H%M%S")
+
+    rows = []
+    for name in arguments.names or COMPARISONS:
+        print(f"{name}: running into {out / name}", flush=True)
+        run = undisturbed_run(name, out)
+        flags = " ".join(run.flags["flag"].unique())
+        for comparison in COMPARISONS[name](run):
+            print(f"  {comparison}", flush=True)
+            rows.append({"experiment": name, **comparison.as_row(), "flags": flags})
+        if flags:
+            print(f"  Some trials are flagged: {flags}")
+        pd.DataFrame(rows).to_csv(out / "validation.csv", index=False, float_format="%.6g")
+        give_to_sudo_user(out)
+    print(f"Results: {out / 'validation.csv'}")
+    return all(row["verdict"] != DIFFERS for row in rows)
+
+
+start(main)
