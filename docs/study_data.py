@@ -1,0 +1,24 @@
+"""Reads the files that a study's run has left in studies/NAME/."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from pubsublab.analysis.report.table_format import Number
+from pubsublab.analysis.stats.intervals import mean_of
+
+STUDIES = Path(__file__).with_name("studies")
+
+
+def read(study: str, name: str = "summary") -> pd.DataFrame:
+    return pd.read_csv(STUDIES / study / f"{name}.csv")
+
+
+def means(trials: pd.DataFrame, metric: str, axes: Sequence[str]) -> dict[tuple[Any, ...], Number]:
+    """The metric's mean and 95% interval for each combination of labels, in the order of the sweep."""
+    return {
+        labels: Number.of(mean_of(list(repeats[metric])), percent=metric.endswith("_rate"))
+        for labels, repeats in trials.groupby(list(axes), sort=False)
+    }
