@@ -7,7 +7,6 @@ differs from its reference.
 """
 
 import argparse
-import time
 from pathlib import Path
 
 import pandas as pd
@@ -16,20 +15,24 @@ from validation import COMPARISONS, experiment_file
 from validation.comparison import DIFFERS
 
 from pubsublab.analysis import Run
-from pubsublab.common.records.output_dir import RESULTS, give_to_sudo_user
+from pubsublab.common.records.output_dir import give_to_sudo_user, new_folder
 from pubsublab.experiments import run_experiment
+from pubsublab.experiments.runner.retry import Retry
 
-MOST_TRIES = 3
+MOST_RETRIES = 2
 
 
 def undisturbed_run(name: str, out: Path) -> Run:
     """Starts or continues a run. Trials that the machine disturbed run again, whatever their results were."""
-    for _ in range(MOST_TRIES):
-        run = run_experiment(experiment_file(name), out=out / name, retry_flagged=True, retry_failed=True)
-        if run.flags.empty:
+    run = run_experiment(experiment_file(name), out=out / name, resume=True)
+    for _ in range(MOST_RETRIES):
+        if not Retry(flagged=True).trials_in(run.path):
             break
-    for trial in run.summary[run.summary["status"] != "ok"].itertuples():
-        raise MeasurementError(f"the trial {trial.trial} in {run.path} failed: {trial.cause}")
+        run = run_experiment(experiment_file(name), out=run.path, retry_flagged=True)
+    failed = run.summary[run.summary["status"] != "ok"]
+    if not failed.empty:
+        first = failed.iloc[0]
+        raise MeasurementError(f"the trial {first['trial']} in {run.path} failed: {first['cause']}")
     return run
 
 
@@ -42,7 +45,7 @@ def main() -> bool:
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.names if name not in COMPARISONS]:
         parser.error(f"{unknown[0]} is not one of {', '.join(COMPARISONS)}")
-    out = arguments.out or RESULTS / time.strftime("validation-%Y%m%d-%H%M%S")
+    out = arguments.out or new_folder(None, "validation")
 
     rows = []
     for name in arguments.names or COMPARISONS:

@@ -8,6 +8,8 @@ import pandas as pd
 
 from pubsublab.analysis.report.table_format import Number
 from pubsublab.analysis.stats.intervals import mean_of
+from pubsublab.common.metrics import METRICS
+from pubsublab.common.metrics.definition import Unit
 
 STUDIES = Path(__file__).with_name("studies")
 
@@ -18,7 +20,8 @@ def read(study: str, name: str = "summary") -> pd.DataFrame:
 
 def means(trials: pd.DataFrame, metric: str, axes: Sequence[str]) -> dict[tuple[Any, ...], Number]:
     """The metric's mean and 95% interval for each combination of labels, in the order of the sweep."""
+    is_share = METRICS[metric].unit is Unit.SHARE
     return {
-        labels: Number.of(mean_of(list(repeats[metric])), percent=metric.endswith("_rate"))
+        labels: Number.of(mean_of(list(repeats[metric])), percent=is_share)
         for labels, repeats in trials.groupby(list(axes), sort=False)
     }
