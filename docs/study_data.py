@@ -1,15 +1,17 @@
 """Reads the files that a study's run has left in studies/NAME/."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from pubsublab.analysis.report.table_format import Number
-from pubsublab.analysis.stats.intervals import mean_of
+from pubsublab.analysis.stats.intervals import Estimate, mean_of
 from pubsublab.common.metrics import METRICS
 from pubsublab.common.metrics.definition import Unit
+from pubsublab.experiments.config.load import Experiment, load_experiment
 
 STUDIES = Path(__file__).with_name("studies")
 
@@ -18,10 +20,24 @@ def read(study: str, name: str = "summary") -> pd.DataFrame:
     return pd.read_csv(STUDIES / study / f"{name}.csv")
 
 
+@cache
+def saved_experiment(study: str) -> Experiment:
+    return load_experiment(str(STUDIES / study / "experiment.yaml"), {})
+
+
+def is_share(metric: str) -> bool:
+    return METRICS[metric].unit is Unit.SHARE
+
+
 def means(trials: pd.DataFrame, metric: str, axes: Sequence[str]) -> dict[tuple[Any, ...], Number]:
     """The metric's mean and 95% interval for each combination of labels, in the order of the sweep."""
-    is_share = METRICS[metric].unit is Unit.SHARE
     return {
-        labels: Number.of(mean_of(list(repeats[metric])), percent=is_share)
+        labels: Number.of(mean_of(list(repeats[metric])), percent=is_share(metric))
         for labels, repeats in trials.groupby(list(axes), sort=False)
     }
+
+
+def advantage(verdict: Mapping[str, Any]) -> Number:
+    """The advantage that a row of verdicts.csv found for its claim, with its 95% interval."""
+    found = Estimate(verdict["difference"], verdict["difference_high"] - verdict["difference"])
+    return Number.of_difference(found, percent=is_share(verdict["metric"]))

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from study_data import STUDIES, means, read
-from study_tables import OVERLOAD, SUBSCRIBERS
+from study_tables import LOAD, OVERLOAD, SUBSCRIBERS
 
 from pubsublab.analysis.report.plots.strokes import strokes
 
@@ -44,10 +44,26 @@ def mqtt_vs_dds() -> Figure:
     return figure
 
 
+def causes() -> Figure:
+    trials, figure = read("causes"), Figure(figsize=(10, 3.6), layout="constrained")
+    panels = {
+        "Broker and transport (Zenoh)": ["tcp", "tcp-broker", "tcp-far-broker", "udp", "udp-broker"],
+        "Repairs (DDS)": ["best-effort", "reliable", "reliable-fast"],
+        "Multicast (DDS)": ["best-effort", "reliable", "best-effort-multicast", "reliable-multicast"],
+    }
+    all_axes = figure.subplots(1, len(panels), sharey=True)
+    for axes, (title, protocols) in zip(all_axes, panels.items(), strict=True):
+        draw_means(axes, trials, "on_time_rate", LOAD, protocols)
+        axes.set(title=title, xlabel="Background load", ylim=(0, 104))
+        axes.legend(frameon=False, loc="lower left")
+    all_axes[0].set_ylabel("Delivered within 100 ms, %")
+    return figure
+
+
 def save(figure: Figure, study: str) -> None:
     """The same data gives the same file."""
     with mpl.rc_context({"svg.hashsalt": study, "svg.fonttype": "none"}):
         figure.savefig(STUDIES / study / "plot.svg", metadata={"Date": None, "Creator": None})
 
 
-PLOTS: Mapping[str, Callable[[], Figure]] = {"mqtt-vs-dds": mqtt_vs_dds}
+PLOTS: Mapping[str, Callable[[], Figure]] = {"mqtt-vs-dds": mqtt_vs_dds, "causes": causes}

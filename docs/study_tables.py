@@ -1,18 +1,30 @@
 """The tables of the studies, in Markdown."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any
 
 import pandas as pd
-from study_data import means, read
+from study_data import advantage, means, read, saved_experiment
+
+from pubsublab.analysis.report.table_format import Number
+from pubsublab.analysis.stats.intervals import Estimate
+from pubsublab.analysis.stats.subjects import ON_TIME
 
 SUBSCRIBERS, OVERLOAD = "workload.subscribers", "lan-1Mpps"
+LOAD, BROKER, QOS = "background.rate", "workload.protocol.broker.kind", "workload.protocol.qos"
 HEADINGS = {
     "network": "Network",
     SUBSCRIBERS: "Subscribers",
     "protocol": "Protocol",
+    BROKER: "Broker",
+    QOS: "QoS",
     "on_time_rate": "On time",
     "drop_rate": "Dropped",
     "delay_p50_ms": "Median delay, ms",
+    "broker_cpu": "Broker's CPU, cores",
+    "broker_memory_mb": "Broker's memory, MB",
 }
 
 
@@ -53,9 +65,63 @@ def mqtt_vs_dds_verdicts() -> str:
     return markdown(header, ([*setting, *own["verdict"]] for setting, own in settings))
 
 
+def claim(study: str, name: str) -> str:
+    """The two labels of a hypothesis, with the one that it claims to be better first."""
+    (stated,) = (one for one in saved_experiment(study).hypotheses if one.name == name)
+    better, worse = (stated.than, stated.lower) if stated.column == ON_TIME else (stated.lower, stated.than)
+    return f"`{better}` with `{worse}`"
+
+
+def finding(verdict: Mapping[str, Any]) -> str:
+    word = "**supported**" if verdict["verdict"] == "supported" else verdict["verdict"]
+    unit = " ms" if verdict["metric"].endswith("_ms") else ""
+    return f"{word}: {advantage(verdict)}{unit}"
+
+
+def causes_verdicts() -> str:
+    verdicts = read("causes", "verdicts")
+    by_name = verdicts.groupby("hypothesis", sort=False)
+    body = ([name, claim("causes", name), *map(finding, own.to_dict("records"))] for name, own in by_name)
+    return markdown(["", "Compares", *verdicts[LOAD].unique()], body)
+
+
+def brokers() -> str:
+    return by_metric(read("brokers"), ["delay_p50_ms", "broker_cpu", "broker_memory_mb"], [BROKER, QOS])
+
+
+def capacity() -> str:
+    body = (
+        [found.qos, f"{found.highest_passed:g}", f"{found.lowest_failed:g}", f"`{found.limited_by}`"]
+        for found in read("capacity", "search").itertuples()
+    )
+    return markdown(["Setting", "Most devices that passed", "Fewest that failed", "What gave way"], body)
+
+
+def validation(experiment: str) -> str:
+    def measured(row: Mapping[str, Any], side: str) -> Number:
+        margin = row[f"{side}_margin"]
+        return Number.of(Estimate(row[side], None if math.isnan(margin) else margin))
+
+    def cells(row: Mapping[str, Any]) -> list[object]:
+        verdict = "**differs**" if row["verdict"] == "differs" else row["verdict"]
+        return [row["quantity"], row["unit"], measured(row, "ours"), measured(row, "reference"), verdict]
+
+    results = read("validation", "validation")
+    own = results[results["experiment"] == experiment].to_dict("records")
+    return markdown(["", "Unit", "pubsublab", "Reference", "Verdict"], map(cells, own))
+
+
 TABLES: Mapping[str, Callable[[], str]] = {
     "mqtt-vs-dds-verdicts": mqtt_vs_dds_verdicts,
     "mqtt-vs-dds-delay": lambda: delays_without_overload("delay_p50_ms"),
     "mqtt-vs-dds-wire-delay": lambda: delays_without_overload("wire_p50_ms"),
     "mqtt-vs-dds-overload": overload,
+    "causes-on-time": lambda: by_label(read("causes"), "on_time_rate", ["protocol"], LOAD),
+    "causes-verdicts": causes_verdicts,
+    "brokers": brokers,
+    "capacity": capacity,
+    **{
+        f"validation-{experiment}": partial(validation, experiment)
+        for experiment in read("validation", "validation")["experiment"]
+    },
 }

@@ -1,4 +1,4 @@
-# Five MQTT brokers behind the same clients and network: about 20 minutes.
+# Five MQTT brokers behind the same clients and network: about 16 minutes.
 #
 # The first run fetches four of them, and needs Java and Maven. It uses only what all five have: MQTT 3.1.1 at QoS 0
 # and 1. The load is light, so that their different limits on messages in flight and in queues are not reached.

@@ -1,20 +1,20 @@
 """The published studies are whole, come from today's presets, and rest on no trial that the machine limited."""
 
+import re
+
 import pytest
 import write_studies
-from study_data import STUDIES, read
-from study_tables import TABLES
+from study_data import STUDIES, read, saved_experiment
+from study_tables import LOAD, TABLES
+from validation import COMPARISONS
 
 from pubsublab.analysis.flags import FLAGS
 from pubsublab.experiments.config.load import load_experiment
 
 PAGES = {page.name: page.read_text() for page in write_studies.FOLDER.glob("*.md")}
 NAMES = sorted(file.parent.name for file in STUDIES.glob("*/summary.csv"))
+SEARCHES = sorted(file.parent.name for file in STUDIES.glob("*/search.csv"))
 FLAGS_ABOUT_THE_SYSTEM = {"unfinished"}
-
-
-def saved_experiment(study):
-    return load_experiment(str(STUDIES / study / "experiment.yaml"), {})
 
 
 def test_the_pages_show_each_table_once_and_as_the_data_has_it():
@@ -31,13 +31,50 @@ def test_every_trial_finished_and_none_was_limited_by_the_machine(study):
     assert set(" ".join(trials["flags"].dropna()).split()) <= FLAGS_ABOUT_THE_SYSTEM <= set(FLAGS)
 
 
-@pytest.mark.parametrize("study", NAMES)
+@pytest.mark.parametrize("study", sorted(set(NAMES) - set(SEARCHES)))
 def test_no_trial_was_left_out(study):
     assert sorted(read(study)["trial"]) == sorted(saved_experiment(study).trial_ids)
+
+
+@pytest.mark.parametrize("study", SEARCHES)
+def test_each_search_found_its_boundary_without_a_flag(study):
+    searches = read(study, "search")
+    assert set(searches["outcome"]) == {"found"}
+    assert searches["flags"].isna().all()
+    assert searches["trials"].sum() == len(read(study))
 
 
 @pytest.mark.parametrize("study", NAMES)
 def test_the_preset_still_is_what_was_run(study):
     saved, preset = saved_experiment(study), load_experiment(study, {})
     assert saved.hypotheses == preset.hypotheses
+    assert saved.trial_ids == preset.trial_ids
     assert [(one.id, one.setup) for one in saved.trials] == [(one.id, one.setup) for one in preset.trials]
+
+
+def test_the_follow_up_repeats_exactly_the_undecided_comparisons_of_causes():
+    first, second = saved_experiment("causes"), saved_experiment("causes-follow-up")
+    verdicts = read("causes", "verdicts")
+    undecided = verdicts.loc[verdicts["verdict"] == "undecided", ["hypothesis", LOAD]]
+    stated = {one.name: one for one in first.hypotheses}
+    expected = [
+        (f"{name} at {load}", one.metric, f"{one.lower} at {load}", f"{one.than} at {load}", one.least)
+        for name, load in undecided.itertuples(index=False)
+        for one in [stated[name]]
+    ]
+    assert [(one.name, one.metric, one.lower, one.than, one.least) for one in second.hypotheses] == expected
+
+    setups = {f"{trial.labels['protocol']} at {trial.labels[LOAD]}": trial.setup for trial in first.trials}
+    assert all(trial.setup == setups[trial.labels["setting"]] for trial in second.trials)
+    assert first.seed != second.seed
+
+
+def test_the_validation_is_whole_and_the_pages_count_its_verdicts_right():
+    results = read("validation", "validation")
+    assert list(results["experiment"].unique()) == list(COMPARISONS)
+    agree, differ, undecided = results["verdict"].value_counts()[["agrees", "differs", "undecided"]]
+    for page in (PAGES["validation.md"], (write_studies.FOLDER.parent / "README.md").read_text()):
+        counts = (
+            rf"{len(results)}\s+comparisons.*? {agree} agree.*? {differ} differ and {undecided} are undecided"
+        )
+        assert re.search(counts, page, re.DOTALL)
