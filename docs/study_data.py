@@ -1,6 +1,6 @@
 """Reads the files that a study's run has left in studies/NAME/."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -8,12 +8,14 @@ from typing import Any
 import pandas as pd
 
 from pubsublab.analysis.report.table_format import Number
-from pubsublab.analysis.stats.intervals import Estimate, mean_of
+from pubsublab.analysis.stats.intervals import mean_of
 from pubsublab.common.metrics import METRICS
 from pubsublab.common.metrics.definition import Unit
 from pubsublab.experiments.config.load import Experiment, load_experiment
 
 STUDIES = Path(__file__).with_name("studies")
+SUBSCRIBERS, OVERLOAD = "workload.subscribers", "lan-1Mpps"
+LOAD, BROKER, QOS = "background.rate", "workload.protocol.broker.kind", "workload.protocol.qos"
 
 
 def read(study: str, name: str = "summary") -> pd.DataFrame:
@@ -35,9 +37,3 @@ def means(trials: pd.DataFrame, metric: str, axes: Sequence[str]) -> dict[tuple[
         labels: Number.of(mean_of(list(repeats[metric])), percent=is_share(metric))
         for labels, repeats in trials.groupby(list(axes), sort=False)
     }
-
-
-def advantage(verdict: Mapping[str, Any]) -> Number:
-    """The advantage that a row of verdicts.csv found for its claim, with its 95% interval."""
-    found = Estimate(verdict["difference"], verdict["difference_high"] - verdict["difference"])
-    return Number.of_difference(found, percent=is_share(verdict["metric"]))

@@ -6,8 +6,7 @@ import matplotlib as mpl
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from study_data import STUDIES, means, read
-from study_tables import LOAD, OVERLOAD, SUBSCRIBERS
+from study_data import LOAD, OVERLOAD, STUDIES, SUBSCRIBERS, means, read
 
 from pubsublab.analysis.report.plots.strokes import strokes
 

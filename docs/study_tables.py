@@ -6,14 +6,12 @@ from functools import partial
 from typing import Any
 
 import pandas as pd
-from study_data import advantage, means, read, saved_experiment
+from study_data import BROKER, LOAD, OVERLOAD, QOS, SUBSCRIBERS, is_share, means, read, saved_experiment
 
 from pubsublab.analysis.report.table_format import Number
 from pubsublab.analysis.stats.intervals import Estimate
 from pubsublab.analysis.stats.subjects import ON_TIME
 
-SUBSCRIBERS, OVERLOAD = "workload.subscribers", "lan-1Mpps"
-LOAD, BROKER, QOS = "background.rate", "workload.protocol.broker.kind", "workload.protocol.qos"
 HEADINGS = {
     "network": "Network",
     SUBSCRIBERS: "Subscribers",
@@ -69,13 +67,16 @@ def claim(study: str, name: str) -> str:
     """The two labels of a hypothesis, with the one that it claims to be better first."""
     (stated,) = (one for one in saved_experiment(study).hypotheses if one.name == name)
     better, worse = (stated.than, stated.lower) if stated.column == ON_TIME else (stated.lower, stated.than)
-    return f"`{better}` with `{worse}`"
+    return f"`{better}` against `{worse}`"
 
 
 def finding(verdict: Mapping[str, Any]) -> str:
+    """A row of verdicts.csv: the verdict, and the advantage in percentage points or in milliseconds."""
     word = "**supported**" if verdict["verdict"] == "supported" else verdict["verdict"]
-    unit = " ms" if verdict["metric"].endswith("_ms") else ""
-    return f"{word}: {advantage(verdict)}{unit}"
+    value, margin = verdict["difference"], verdict["difference_high"] - verdict["difference"]
+    if is_share(verdict["metric"]):
+        return f"{word}: {round(100 * value, 1) or 0:.1f} ± {100 * margin:.1f}"
+    return f"{word}: {value:.2f} ± {margin:.2f} ms"
 
 
 def causes_verdicts() -> str:

@@ -20,5 +20,5 @@ def compare(run: Run) -> Iterator[Comparison]:
         frames = math.ceil((SIZE.parse(setup["workload"]["payload"]) + HEADER_BYTES) / FRAGMENT_BYTES)
         lost = 1 - (1 - SHARE.parse(topology["trunk"]["loss"])) ** frames
         memory = "" if topology["sysctls"]["ipfrag_high_thresh"] else ", with Linux's usual reassembly memory"
-        quantity = f"Samples lost, of {counted(frames, 'frame')}{memory}"
+        quantity = f"Lost samples ({counted(frames, 'frame')} each){memory}"
         yield Comparison(quantity, "%", list(100 * trials["drop_rate"]), [100 * lost])

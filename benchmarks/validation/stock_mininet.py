@@ -19,6 +19,7 @@ from .comparison import Comparison
 HERE = Path(__file__).parent
 GUEST_LIMIT_S = 3600
 FULL_FRAME_BITS = 8 * 1514
+AS_USUAL, LONGER_QUEUE, NO_OFFLOAD = "as-usual", "longer-queue", "no-offload"
 
 
 class Quantity(NamedTuple):
@@ -27,8 +28,8 @@ class Quantity(NamedTuple):
     label: str
     """The label of the trials that measure it."""
     read: Callable[[Path], float]
-    is_matched: bool = False
-    """Whether Mininet is set up to mean what pubsublab means by a queue and by a lost frame."""
+    mininet: str = AS_USUAL
+    """The one thing that is changed in Mininet, to test whether it explains a difference."""
 
 
 QUANTITIES = [
@@ -38,15 +39,13 @@ QUANTITIES = [
     Quantity("Median MQTT delay, at 2% loss", "ms", "mqtt", output.mosquitto_median_ms),
     Quantity("Mean MQTT delay, at 2% loss", "ms", "mqtt", output.mosquitto_mean_ms),
     Quantity("Median round trip while the queue is full", "ms", "udp", output.ping_median_ms),
-    Quantity(
-        "The same, with room for the frames in flight", "ms", "udp", output.ping_median_ms, is_matched=True
-    ),
+    Quantity("The same, with a longer queue in Mininet", "ms", "udp", output.ping_median_ms, LONGER_QUEUE),
     Quantity("TCP received, at 1% loss", "Mbit/s", "tcp", output.iperf3_mbit),
-    Quantity("The same, without segmentation offload", "Mbit/s", "tcp", output.iperf3_mbit, is_matched=True),
+    Quantity("The same, with offload off in Mininet", "Mbit/s", "tcp", output.iperf3_mbit, NO_OFFLOAD),
 ]
 
 
-def guest_job(setup: dict[str, Any], *, is_matched: bool) -> dict[str, Any]:
+def guest_job(setup: dict[str, Any], mininet: str) -> dict[str, Any]:
     """A trial in the terms of plain_mininet.py. The link has TCLink's own arguments."""
     trunk, workload = setup["topology"]["trunk"], setup["workload"]
     bits_per_s = BIT_RATE.parse(trunk["rate"])
@@ -55,17 +54,17 @@ def guest_job(setup: dict[str, Any], *, is_matched: bool) -> dict[str, Any]:
         "bw": bits_per_s / 1e6,
         "delay": trunk["delay"],
         "loss": 100 * SHARE.parse(trunk["loss"]),
-        "max_queue_size": trunk["queue"] + (in_flight if is_matched else 0),
+        "max_queue_size": trunk["queue"] + (in_flight if mininet == LONGER_QUEUE else 0),
     }
     programs = [program | {"wait_s": DURATION.parse(program["wait"])} for program in workload["programs"]]
     drain_s = DURATION.parse(workload["drain"])
-    return {"link": link, "offload": not is_matched, "programs": programs, "drain_s": drain_s}
+    return {"link": link, "offload": mininet != NO_OFFLOAD, "programs": programs, "drain_s": drain_s}
 
 
 def job_names(run: Run, quantity: Quantity) -> dict[str, str]:
     """For each trial that measures the quantity, the name of its job in the virtual machine."""
     trials = run.summary.loc[run.summary["programs"] == quantity.label, "trial"]
-    return {trial: f"{trial}-matched" if quantity.is_matched else trial for trial in trials}
+    return {trial: f"{trial}-{quantity.mininet}" for trial in trials}
 
 
 def run_on_plain_mininet(run: Run) -> Path:
@@ -73,7 +72,7 @@ def run_on_plain_mininet(run: Run) -> Path:
     folder = run.path.absolute().with_name(f"{run.path.name}-guest")
     folder.mkdir(exist_ok=True)
     jobs = {
-        name: guest_job(run.trial(trial)["setup"], is_matched=quantity.is_matched)
+        name: guest_job(run.trial(trial)["setup"], quantity.mininet)
         for quantity in QUANTITIES
         for trial, name in job_names(run, quantity).items()
         if not (folder / name).exists()

@@ -4,8 +4,8 @@ import re
 
 import pytest
 import write_studies
-from study_data import STUDIES, read, saved_experiment
-from study_tables import LOAD, TABLES
+from study_data import LOAD, STUDIES, read, saved_experiment
+from study_tables import TABLES
 from validation import COMPARISONS
 
 from pubsublab.analysis.flags import FLAGS
@@ -72,6 +72,8 @@ def test_the_follow_up_repeats_exactly_the_undecided_comparisons_of_causes():
 def test_the_validation_is_whole_and_the_pages_count_its_verdicts_right():
     results = read("validation", "validation")
     assert list(results["experiment"].unique()) == list(COMPARISONS)
+    explained_on_the_page = {"host_dropped", "unmatched", "backlog_unseen"}
+    assert set(" ".join(results["flags"].dropna()).split()) == explained_on_the_page
     agree, differ, undecided = results["verdict"].value_counts()[["agrees", "differs", "undecided"]]
     for page in (PAGES["validation.md"], (write_studies.FOLDER.parent / "README.md").read_text()):
         counts = (

@@ -7,7 +7,7 @@ import pytest
 from harness import MeasurementError
 from validation import COMPARISONS, experiment_file, md1_queue, program_output, saturated_wifi, tcp_timeout
 from validation.comparison import Comparison
-from validation.stock_mininet import guest_job
+from validation.stock_mininet import AS_USUAL, LONGER_QUEUE, NO_OFFLOAD, guest_job
 
 from pubsublab.experiments.config.load import load_experiment
 
@@ -68,10 +68,13 @@ def test_bianchis_model_gives_what_ns3_computes_for_it(stations, mbit):
 def test_plain_mininet_gets_the_same_link():
     trials = load_experiment(str(experiment_file("stock-mininet")), {}).trials
     setup = next(trial.setup for trial in trials if trial.labels["programs"] == "ping")
-    as_written, matched = (guest_job(setup.model_dump(mode="json"), is_matched=one) for one in (False, True))
-    assert as_written["link"] == {"bw": 5, "delay": "25ms", "loss": 10, "max_queue_size": 50}
-    assert matched["link"] == as_written["link"] | {"max_queue_size": 60}
-    assert (as_written["offload"], matched["offload"]) == (True, False)
+    usual, longer, no_offload = (
+        guest_job(setup.model_dump(mode="json"), mininet) for mininet in (AS_USUAL, LONGER_QUEUE, NO_OFFLOAD)
+    )
+    assert usual["link"] == {"bw": 5, "delay": "25ms", "loss": 10, "max_queue_size": 50}
+    assert usual["offload"]
+    assert longer == usual | {"link": usual["link"] | {"max_queue_size": 60}}
+    assert no_offload == usual | {"offload": False}
 
 
 @pytest.mark.parametrize(
