@@ -114,7 +114,7 @@ def start(main: Callable[[], bool]) -> None:
 
 
 def judge_against_fall(what: str, value: float, *, usual: float) -> bool:
-    """Judges a ratio of speeds, which may be up to a quarter below the `usual` one in docs/benchmarks.md."""
+    """Judges a ratio of speeds, which may be up to a quarter below the `usual` one."""
     return judge(what, value, at_least=round(0.75 * usual, 3))
 
 
