@@ -29,7 +29,9 @@ def undisturbed_run(name: str, out: Path) -> Run:
     retries = 0
     while disturbed := Retry(flagged=True).trials_in(run.path):
         if retries == MOST_RETRIES:
-            raise MeasurementError(f"this machine disturbs the trial {min(disturbed)} in {run.path} every time")
+            raise MeasurementError(
+                f"this machine disturbs the trial {min(disturbed)} in {run.path} every time"
+            )
         run = run_experiment(experiment_file(name), out=run.path, retry_flagged=True)
         retries += 1
     failed = run.summary[run.summary["status"] != "ok"]
