@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from study_data import LOAD, OVERLOAD, STUDIES, SUBSCRIBERS, means, read
 
-from pubsublab.analysis.report.plots.strokes import strokes
+from pubsublab.analysis.report.plots.strokes import fully_marked, strokes
 
 
 def draw_means(axes: Axes, trials: pd.DataFrame, metric: str, across: str, protocols: Sequence[str]) -> None:
@@ -16,7 +16,7 @@ def draw_means(axes: Axes, trials: pd.DataFrame, metric: str, across: str, proto
     cells, labels = means(trials, metric, ["protocol", across]), trials[across].unique()
     for protocol, stroke in strokes(protocols).items():
         points = [cells[protocol, label] for label in labels]
-        axes.plot([point.value for point in points], label=protocol, **stroke | {"markevery": 1})
+        axes.plot([point.value for point in points], label=protocol, **fully_marked(stroke))
         lows, highs = zip(*(point.interval for point in points), strict=True)
         axes.vlines(range(len(labels)), lows, highs, color=stroke["color"], linewidth=1)
     axes.set_xticks(range(len(labels)), labels)
