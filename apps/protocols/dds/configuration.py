@@ -51,10 +51,8 @@ class Configuration(ABC):
     @abstractmethod
     def render(self, client: Client) -> str: ...
 
-    def write(self, client: Client) -> Path:
-        file = self.file(client, "xml")
-        file.write_text(self.render(client), encoding="utf-8")
-        return file
+    def write(self, client: Client) -> None:
+        self.file(client, "xml").write_text(self.render(client), encoding="utf-8")
 
     def settings(self) -> dict[str, Any]:
         settings: dict[str, Any] = {"notes": notes(self.options, self.clients), "used": {}}

@@ -21,6 +21,10 @@ class RunningDds(RunningProtocol):
 
     def __init__(self, configuration: Configuration) -> None:
         self._configuration = configuration
+        # Writing its own file would make each forked subscriber copy about 1 MB of the memory that they share.
+        for client in configuration.clients.all:
+            if not client.streams:
+                configuration.write(client)
 
     def settings(self) -> dict[str, Any]:
         return self._configuration.settings()
@@ -45,7 +49,10 @@ class Participant(ClientPool):
         # RTI reads USER_QOS_PROFILES.xml and NDDS_DISCOVERY_PEERS from the current folder.
         os.chdir(configuration.context.scratch)
         roster.note_start(client.number)
-        file = configuration.write(client)
+        if client.streams:
+            # A publisher's peers depend on which subscribers have started by now.
+            configuration.write(client)
+        file = configuration.file(client, "xml")
         self._callbacks.note(client.number, ClientEvent.CONNECTING)
         announce = self._announce if configuration.options.is_tuned else None
         self._discovery = Discovery(roster, client, self._callbacks, announce)
