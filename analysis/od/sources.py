@@ -172,7 +172,8 @@ def _read_csv(path: Path, columns: Sequence[Column]) -> Rows:
             pa.chunked_array([*even.chunks, pa.array([row[place] for row in rows])]).take(order)
             for even, place in zip(found, places, strict=True)
         ]
-    if '"' in text and len(lines) < max(text.count(end, start, -2) for end in "\r\n") + 1:
+    has_quotes = text.find('"', start) >= 0
+    if has_quotes and len(lines) < max(text.count(end, start, -2) for end in "\r\n") + 1:
         # Some cell spans lines, and Arrow would not notice if an unclosed quote had absorbed other rows.
         deque(header.rows(), maxlen=0)
     written = header.names

@@ -11,6 +11,7 @@ from .cells import BLANKS, is_value, plain_text
 from .table import Column, Row, TextTable, is_comment, names_any, place_of, split_rows
 
 _SEPARATORS = ";\t|,"
+_CONTENT = re.compile(rf'[^{_SEPARATORS} \r\n"]')
 _TOP_ROWS, _TOP_CHARACTERS = 100, 100_000
 _MOST_UNIT_ROWS = 2
 _BAD_NUMBER = re.compile(r"(?i)nan|-?inf(inity)?|n/?a|null|none|#.*[!?a]|\W*\d\S*|-")
@@ -64,7 +65,7 @@ def numeric_table(text: str, path: Path, columns: Sequence[Column] = ()) -> Text
 
 def _top(text: str, separator: str, path: Path) -> list[Row]:
     rows = list(islice(split_rows(text[:_TOP_CHARACTERS], separator, path), _TOP_ROWS + 1))
-    if not text.strip(f'{_SEPARATORS} \r\n"') or not rows:
+    if not _CONTENT.search(text) or not rows:
         raise InputError(f"{path}: the file is empty")
     # The last row may have been cut.
     return rows[:-1] if len(text) > _TOP_CHARACTERS and len(rows) > 1 else rows
