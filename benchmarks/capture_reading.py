@@ -81,11 +81,14 @@ def run_our_command(capture: Capture) -> Cost:
 
 
 def seconds_without_start_up(capture: Capture) -> float:
-    output = capture.path.with_suffix(".json")
-    run([sys.executable, "-c", READER, str(capture.path), capture.protocol], output)
-    result = json.loads(output.read_text())
-    check_work("read_capture", "Messages decoded", result["rows"], capture.messages.total())
-    return float(result["seconds"])
+    """The median of three."""
+    seconds, output = [], capture.path.with_suffix(".json")
+    for _ in range(3):
+        run([sys.executable, "-c", READER, str(capture.path), capture.protocol], output)
+        result = json.loads(output.read_text())
+        check_work("read_capture", "Messages decoded", result["rows"], capture.messages.total())
+        seconds.append(float(result["seconds"]))
+    return sorted(seconds)[1]
 
 
 def run_tshark(capture: Capture) -> Cost:
