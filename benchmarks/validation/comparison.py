@@ -42,8 +42,8 @@ class Comparison:
     def as_row(self) -> dict[str, Any]:
         row: dict[str, Any] = {"quantity": self.quantity, "unit": self.unit, "repeats": len(self.ours)}
         for side, values in {"ours": self.ours, "reference": self.reference}.items():
-            mean = mean_of(values)
-            row |= {side: mean.value, f"{side}_margin": mean.margin}
+            mean, each = mean_of(values), " ".join(f"{value:.6g}" for value in values)
+            row |= {side: mean.value, f"{side}_margin": mean.margin, f"{side}_each_repeat": each}
         return row | {"verdict": self.verdict}
 
     def __str__(self) -> str:

@@ -11,13 +11,14 @@ METRICS = [
     _background(
         "background_pps",
         Unit.PER_SECOND,
-        "Packets that all background streams together sent.",
+        "Packets that all background streams together sent, as a mean until the end of the drain. "
+        "`background.csv` has each stream's rate while it was sending.",
         more_is_better=True,
     ),
     _background(
         "background_mbit",
         Unit.MBIT,
-        "The bit rate that all background streams together sent.",
+        "The bit rate that all background streams together sent, as a mean until the end of the drain.",
         more_is_better=True,
     ),
     _background(
