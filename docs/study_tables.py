@@ -74,9 +74,10 @@ def finding(verdict: Mapping[str, Any]) -> str:
     """A row of verdicts.csv: the verdict, and the advantage in percentage points or in milliseconds."""
     word = "**supported**" if verdict["verdict"] == "supported" else verdict["verdict"]
     value, margin = verdict["difference"], verdict["difference_high"] - verdict["difference"]
+    # The margin is rounded up, as in the other tables.
     if is_share(verdict["metric"]):
-        return f"{word}: {round(100 * value, 1) or 0:.1f} ± {100 * margin:.1f}"
-    return f"{word}: {value:.2f} ± {margin:.2f} ms"
+        return f"{word}: {round(100 * value, 1) or 0:.1f} ± {math.ceil(1000 * margin) / 10:.1f}"
+    return f"{word}: {value:.2f} ± {math.ceil(100 * margin) / 100:.2f} ms"
 
 
 def causes_verdicts() -> str:
@@ -84,6 +85,20 @@ def causes_verdicts() -> str:
     by_name = verdicts.groupby("hypothesis", sort=False)
     body = ([name, claim("causes", name), *map(finding, own.to_dict("records"))] for name, own in by_name)
     return markdown(["", "Compares", *verdicts[LOAD].unique()], body)
+
+
+def causes_follow_up() -> str:
+    """Each verdict of the follow-up, beside the one that it repeats."""
+    first = read("causes", "verdicts").set_index(["hypothesis", LOAD])
+
+    def cells(verdict: Mapping[str, Any]) -> list[str]:
+        name, load = verdict["hypothesis"].split(" at ")
+        return [name, claim("causes", name), load, finding(first.loc[(name, load)]), finding(verdict)]
+
+    second = read("causes-follow-up", "verdicts").to_dict("records")
+    return markdown(
+        ["", "Compares", "Load", "First run, 5 repeats", "Follow-up, 15 repeats"], map(cells, second)
+    )
 
 
 def brokers() -> str:
@@ -119,6 +134,7 @@ TABLES: Mapping[str, Callable[[], str]] = {
     "mqtt-vs-dds-overload": overload,
     "causes-on-time": lambda: by_label(read("causes"), "on_time_rate", ["protocol"], LOAD),
     "causes-verdicts": causes_verdicts,
+    "causes-follow-up": causes_follow_up,
     "brokers": brokers,
     "capacity": capacity,
     **{

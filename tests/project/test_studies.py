@@ -7,6 +7,7 @@ import write_studies
 from study_data import LOAD, STUDIES, read, saved_experiment
 from study_tables import TABLES
 from validation import COMPARISONS
+from validation.comparison import Comparison
 
 from pubsublab.analysis.flags import FLAGS
 from pubsublab.experiments.config.load import load_experiment
@@ -14,6 +15,8 @@ from pubsublab.experiments.config.load import load_experiment
 PAGES = {page.name: page.read_text() for page in write_studies.FOLDER.glob("*.md")}
 NAMES = sorted(file.parent.name for file in STUDIES.glob("*/summary.csv"))
 SEARCHES = sorted(file.parent.name for file in STUDIES.glob("*/search.csv"))
+FOLLOW_UP = "causes-follow-up"
+"""It has an experiment file and no preset. Its own test compares it with the preset that it follows."""
 FLAGS_ABOUT_THE_SYSTEM = {"unfinished"}
 
 
@@ -44,7 +47,7 @@ def test_each_search_found_its_boundary_without_a_flag(study):
     assert searches["trials"].sum() == len(read(study))
 
 
-@pytest.mark.parametrize("study", NAMES)
+@pytest.mark.parametrize("study", sorted(set(NAMES) - {FOLLOW_UP}))
 def test_the_preset_still_is_what_was_run(study):
     saved, preset = saved_experiment(study), load_experiment(study, {})
     assert saved.hypotheses == preset.hypotheses
@@ -53,7 +56,7 @@ def test_the_preset_still_is_what_was_run(study):
 
 
 def test_the_follow_up_repeats_exactly_the_undecided_comparisons_of_causes():
-    first, second = saved_experiment("causes"), saved_experiment("causes-follow-up")
+    first, second = saved_experiment("causes"), saved_experiment(FOLLOW_UP)
     verdicts = read("causes", "verdicts")
     undecided = verdicts.loc[verdicts["verdict"] == "undecided", ["hypothesis", LOAD]]
     stated = {one.name: one for one in first.hypotheses}
@@ -80,3 +83,14 @@ def test_the_validation_is_whole_and_the_pages_count_its_verdicts_right():
             rf"{len(results)}\s+comparisons.*? {agree} agree.*? {differ} differ and {undecided} are undecided"
         )
         assert re.search(counts, page, re.DOTALL)
+
+
+def test_each_verdict_of_the_validation_follows_from_the_published_repeats():
+    for row in read("validation", "validation").itertuples():
+        ours, reference = (
+            [float(value) for value in each.split()]
+            for each in (row.ours_each_repeat, row.reference_each_repeat)
+        )
+        again = Comparison(row.quantity, row.unit, ours, reference).as_row()
+        assert again["verdict"] == row.verdict
+        assert [again["ours"], again["reference"]] == pytest.approx([row.ours, row.reference], rel=1e-4)
