@@ -82,12 +82,18 @@ def commands(topology, *programs, **keys):
     return {"topology": topology, "workload": workload | keys}
 
 
-def logged_ms(run, host="sub1"):
-    """The delay of each line of a log, which has the time of arrival, a number, and the time of writing."""
+def logged(run, host="sub1"):
+    """For each line of a log: the time of arrival, the message's number, and the time of writing."""
     lines = next(run.path.glob(f"trials/*/logs/{host}.log")).read_text().splitlines()
-    return np.array(
-        [1e3 * (float(line.split()[0]) - float(line.split()[2])) for line in lines if line[:1].isdigit()]
-    )
+    return [line.split()[:3] for line in lines if line[:1].isdigit()]
+
+
+def logged_ms(run, host="sub1"):
+    """The delay of each message until it first arrived. QoS 1 may deliver a message twice."""
+    delays_ms = {}
+    for arrived, number, written in logged(run, host):
+        delays_ms.setdefault((number, written), 1e3 * (float(arrived) - float(written)))
+    return np.array(list(delays_ms.values()))
 
 
 def assert_agrees(row, truth_ms):
@@ -153,6 +159,7 @@ def test_a_bridge_that_must_connect_again_loses_what_the_log_lacks(lab):
     (row,) = run.summary.itertuples()
     assert row.expected == 320
     assert 100 < row.delivered < 250
+    assert row.delivered + row.duplicates == len(logged(run))
     assert_agrees(row, logged_ms(run))
 
 
