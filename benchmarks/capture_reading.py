@@ -13,6 +13,7 @@ import tempfile
 import time
 from collections import Counter
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 from capture_traffic import TRAFFIC, write_pcap
@@ -88,7 +89,7 @@ def seconds_without_start_up(capture: Capture) -> float:
         result = json.loads(output.read_text())
         check_work("read_capture", "Messages decoded", result["rows"], capture.messages.total())
         seconds.append(float(result["seconds"]))
-    return sorted(seconds)[1]
+    return median(seconds)
 
 
 def run_tshark(capture: Capture) -> Cost:

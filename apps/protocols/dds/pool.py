@@ -21,7 +21,7 @@ class RunningDds(RunningProtocol):
 
     def __init__(self, configuration: Configuration) -> None:
         self._configuration = configuration
-        # Writing its own file would make each forked subscriber copy about 1 MB of the memory that they share.
+        # Write the subscribers' files before they are forked. Each would need 1 MB more to write its own.
         for client in configuration.clients.all:
             if not client.streams:
                 configuration.write(client)
